@@ -5,6 +5,13 @@ from datamodules import Split, SplitDataModule
 
 NAMES = ["Ann", "Bo", "Cy", "Dee", "Eli", "Flo", "Gus", "Hal", "Ida", "Jo", "Kit", "Lou", "Max"]
 NAMES += ["Ned", "Oz", "Pam", "Quin", "Rex", "Sal", "Tom"]
+CITIES = ["Oslo", "Lima", "New York", "St. Louis", "São Paulo", "Rome", "Cape Town", "Kyiv", "Baku"]
+COMMANDS = [
+    *((f"Call {name}", f'call(contact="{name}")') for name in NAMES),
+    *((f"Weather in {city}?", f'weather(city="{city}")') for city in CITIES),
+    *((f"Wait {n} minutes", f"timer(amount={n}, unit=MIN)") for n in range(3, 40, 4)),
+    *((f"Wait {n} seconds", f"timer(amount={n}, unit=SEC)") for n in range(2, 40, 4)),
+]
 
 
 def data_of(pairs):

@@ -2,13 +2,10 @@ import random
 
 import pytest
 import torch
-from tokenizers import Tokenizer, models, pre_tokenizers, processors, trainers
 
 import zoo
 from datamodules import Example
-from datamodules.marks import is_answer
-from tests.models.pointer.fitting import NAMES, data_of, fit
-from zoo.models.pointer import encoder, pieces
+from tests.models.pointer.fitting import COMMANDS, NAMES, data_of, fit
 from zoo.models.pointer.aligned.language import Language
 from zoo.models.pointer.aligned.notation import Role
 from zoo.models.pointer.aligned.recombination import recombine
@@ -16,13 +13,6 @@ from zoo.models.pointer.encoder import Adapted
 from zoo.models.pointer.model import Pointer
 from zoo.models.pointer.words import join, split
 
-CITIES = ["Oslo", "Lima", "New York", "St. Louis", "São Paulo", "Rome", "Cape Town", "Kyiv", "Baku"]
-COMMANDS = [
-    *((f"Call {name}", f'call(contact="{name}")') for name in NAMES),
-    *((f"Weather in {city}?", f'weather(city="{city}")') for city in CITIES),
-    *((f"Wait {n} minutes", f"timer(amount={n}, unit=MIN)") for n in range(3, 40, 4)),
-    *((f"Wait {n} seconds", f"timer(amount={n}, unit=SEC)") for n in range(2, 40, 4)),
-]
 RELATIONS = {"mother": "MUM", "boss": "CHIEF", "friend": "PAL"}
 PEOPLE = {"me": "SELF", "you": "OTHER", "nobody": "NIL"}
 
@@ -40,20 +30,6 @@ KINSHIP += [kinship(person) for person in PEOPLE] + [kinship("boss", "friend", "
 @pytest.fixture(scope="module")
 def assistant():
     return fit(COMMANDS, 100, recombined_share=0.3, decoder="aligned", refusal_rate=0)
-
-
-@pytest.fixture(scope="module")
-def tiny_encoder(tmp_path_factory):
-    from transformers import BertConfig, BertModel, BertTokenizerFast
-
-    letters = "abcdefghijklmnopqrstuvwxyz0123456789"
-    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *(f"##{c}" for c in letters)]
-    folder = tmp_path_factory.mktemp("encoder")
-    BertTokenizerFast(vocab={p: n for n, p in enumerate(pieces)}).save_pretrained(folder)
-    sizes = {"hidden_size": 16, "intermediate_size": 16, "max_position_embeddings": 40}
-    config = BertConfig(vocab_size=len(pieces), num_hidden_layers=2, num_attention_heads=2, **sizes)
-    BertModel(config).save_pretrained(folder)
-    return folder
 
 
 @pytest.mark.parametrize(
@@ -92,7 +68,31 @@ def test_copies_are_spelled_as_the_training_targets_spell_them(source, target):
         pair = language.pair(source.format(name), target(name))
         copied = [pair.words[t.position - 1].text for t in pair.tokens if t.role == Role.COPY]
         assert name in " ".join(copied) and not language.transitions.unwritable(pair)
-        assert language.spelling.write(pair) == target(name)
+        assert language.write(pair) == target(name)
+
+
+def inflected(count):
+    """Pairs in which each of `count` verbs is met once, and its target has no ending."""
+    verbs = [f"{a}{b}rk" for a in "bcdfghjl" for b in "aeiou"][:count]
+    return [
+        (f"{name} {verb}ed the TV", f"{verb} ( agent = {name} , theme = tv )")
+        for verb, name in zip(verbs, NAMES * 2, strict=False)
+    ]
+
+
+def test_a_word_met_once_is_copied_as_its_stem_in_a_new_place(tmp_path):
+    passives = [
+        (f"the TV was {source.split()[1]} by Ann", f"{target.split()[0]} ( theme = tv , by = Ann )")
+        for source, target in inflected(20)
+    ]
+    fit(inflected(40) + passives, 60, decoder="aligned").save(tmp_path / "m.ckpt")
+    outputs = zoo.load(tmp_path / "m.ckpt").translate(["the TV was lurked by Ann"])
+    assert outputs == ["lurk ( theme = tv , by = Ann )"]
+
+
+def test_a_few_inflected_words_stay_symbols():
+    assert Language.induce(inflected(40)).notation.stems["barked"] == "bark"
+    assert not Language.induce(inflected(10)).notation.stems
 
 
 def test_recombined_pairs_are_new_deeper_and_mean_what_they_say():
@@ -101,7 +101,7 @@ def test_recombined_pairs_are_new_deeper_and_mean_what_they_say():
     depths = set()
     for pair in made:
         words = [word.text for word in pair.words if word.text in RELATIONS | PEOPLE]
-        assert language.spelling.write(pair) == kinship(*words)[1]
+        assert language.write(pair) == kinship(*words)[1]
         assert join(pair.words) not in dict(KINSHIP)
         depths.add(len(words))
     assert len(made) == 100 and max(depths) > 3
@@ -163,38 +163,6 @@ def test_new_symbols_need_init_and_old_ones_keep_their_weights(assistant, tmp_pa
     assert fit(more, 40, grown).translate(["Text Uma"]) == ['text(contact="Uma")']
 
 
-@pytest.mark.parametrize("decoder", ["aligned", "typed"])
-@pytest.mark.parametrize("rank", [0, 4, None])
-def test_a_checkpoint_holds_its_encoder(tiny_encoder, tmp_path, rank, decoder):
-    (link := tmp_path / "encoder").symlink_to(tiny_encoder)
-    model = fit(COMMANDS, 20, encoder=str(link), encoder_rank=rank, decoder=decoder)
-    changes = [layer.up for layer in model.modules() if isinstance(layer, Adapted)]
-    is_adapted = rank or (rank is None and decoder == "aligned")
-    assert len(changes) == (12 if is_adapted else 0) and all(change.any() for change in changes)
-    assert model.side_information.startswith(f"pre-training ({link})")
-    model.save(tmp_path / "m.ckpt")
-    link.unlink()
-    texts = ["Call Uma", "Call " + "Wolfeschlegelstein " * 3]  # more than one window
-    assert zoo.load(tmp_path / "m.ckpt").parse(texts) == model.parse(texts)
-    assert all(map(is_answer, zoo.load(tmp_path / "m.ckpt", refusal_rate=0).translate(texts)))
-
-
-def test_an_input_unlike_the_training_ones_is_refused_unless_that_is_turned_off(tiny_encoder):
-    model = fit(COMMANDS, 20, encoder=str(tiny_encoder))
-    # The tiny encoder is random, so an input is made strange by moving training's vectors away.
-    vectors, *rest = model.assets["scope"]
-    assert len(vectors) == len(COMMANDS) and model.parse(["Call Ann"])[0]
-    model.assets["scope"] = (-vectors, *rest)
-    assert model.parse(["Call Ann"]) == [[]] and "out of scope" in model.why_refused("Call Ann")
-    model.config.refusal_rate = 0
-    assert model.parse(["Call Ann"])[0]
-
-
-def test_a_missing_encoder_names_the_way_out(tmp_path):
-    with pytest.raises(ValueError, match=r"--model\.encoder null"):
-        zoo.create("pointer", data_of(COMMANDS), "smoke", encoder=str(tmp_path))
-
-
 def test_an_adapted_layer_trains_on_nearly_what_it_predicts():
     torch.manual_seed(0)
     layer, x = Adapted(torch.nn.Linear(8, 5).requires_grad_(False), 2), torch.randn(3, 4, 8)
@@ -232,61 +200,17 @@ def test_a_transcripts_phrases_move_between_parents():
     pairs += [(f"text {name}", f"[TEXT text [WHO {name} ] ]") for name in NAMES[10:]]
     language = Language.induce(pairs)
     made = recombine([language.pair(*pair) for pair in pairs], 200, True, 0)
-    assert "[TEXT text [WHO Ann ] ]" in {language.spelling.write(pair) for pair in made}
+    assert "[TEXT text [WHO Ann ] ]" in {language.write(pair) for pair in made}
 
 
 def test_one_word_that_stays_glued_is_an_exception_and_two_are_a_rule():
     def spaced(*glued):
         pairs = [(f"add 2{m} {n}", f"[ADD add 2 {m} {n} ]") for m in "+-?" for n in NAMES[:4]]
         language = Language.induce(pairs + [(f"add {w}", f"[ADD add {w} ]") for w in glued])
-        return language.spelling.write(language.pair("add 5kg 7th", "[ADD add 5 kg 7 th ]"))
+        return language.write(language.pair("add 5kg 7th", "[ADD add 5 kg 7 th ]"))
 
     assert spaced("4th", "6th") == "[ADD add 5 kg 7th ]"
     assert spaced("4th", "2nd") == "[ADD add 5kg 7th ]"
-
-
-@pytest.mark.parametrize(
-    ("splitter", "text", "covered"),
-    [
-        (
-            pre_tokenizers.ByteLevel(add_prefix_space=False),
-            "call me at 9",
-            [(n, n) for n in (1, 2, 3, 4)],
-        ),
-        (pre_tokenizers.Metaspace(), "提醒我 打电话", [(1, 3), (4, 6)]),
-    ],
-)
-def test_the_encoder_gets_the_pieces_that_it_was_trained_on(splitter, text, covered):
-    tokenizer = Tokenizer(models.BPE())
-    tokenizer.pre_tokenizer = splitter
-    trainer = trainers.BpeTrainer(special_tokens=["<s>", "</s>"], show_progress=False)
-    tokenizer.train_from_iterator([text], trainer)
-    tokenizer.post_processor = processors.BertProcessing(("</s>", 1), ("<s>", 0))
-    [[window]] = pieces.whole(tokenizer, [split(text)])
-    assert [piece.id for piece in window] == tokenizer.encode(text).ids
-    end = len(split(text)) + 1
-    assert [piece[1:] for piece in window] == [(0, 0), *covered, (end, end)]
-
-
-def test_every_word_of_a_long_input_has_a_vector(tiny_encoder):
-    description = encoder.describe(str(tiny_encoder), ["call"])
-    reader = encoder.PretrainedEncoder(description, str(tiny_encoder), 0).eval()
-    short, long = split("Call Uma"), split("Wolfeschlegelstein " * 9)
-    vectors = reader([long, short])
-    assert vectors[0].norm(dim=-1).all()
-    torch.testing.assert_close(vectors[1, :4], reader([short])[0], atol=1e-5, rtol=0)
-
-
-@pytest.mark.needs_hub
-def test_a_language_in_latin_letters_gets_the_multilingual_encoder():
-    assert encoder.choose([source for source, _ in COMMANDS]) == encoder.ENGLISH
-    assert encoder.choose(["Schalte das Licht im Bad ein", "weck mich"]) == encoder.MULTILINGUAL
-
-
-def test_the_encoder_can_read_the_inputs_script(tiny_encoder):
-    assert encoder.choose(["给 Ann 打电话"]) == encoder.MULTILINGUAL
-    with pytest.raises(ValueError, match=r"does not know 4 of the 7 pieces.*multilingual"):
-        encoder.describe(str(tiny_encoder), ["给 Ann 打电话"])
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from datamodules.errors import UserError, require
 from zoo.models.huggingface import hub
+from zoo.models.pointer.inference import LaidOut
 from zoo.models.pointer.pieces import Window, by_word, whole
 from zoo.models.pointer.words import Sentence
 from zoo.precision import cpu_has_bf16
@@ -103,6 +104,14 @@ class Adapted(nn.Module):
         self.up = nn.Parameter(torch.zeros(rank, outputs))
         self._short: Tensor | None = None
 
+    @property
+    def weight(self) -> Tensor:
+        return self.frozen.weight + (self.down @ self.up).T
+
+    @property
+    def bias(self) -> Tensor:
+        return self.frozen.bias
+
     def forward(self, x: Tensor) -> Tensor:
         rows = x.flatten(0, -2)
         weights: tuple[Tensor, ...] = self.frozen.weight.T, self.down, self.up
@@ -155,6 +164,11 @@ class PretrainedEncoder(nn.Module):
         self.rank = rank
         self.width: int = 2 * config.hidden_size
         self._cache: dict[Sentence, Tensor] = {}
+        self._laid_out: LaidOut | None = None
+        self.register_load_state_dict_post_hook(PretrainedEncoder._forget_layout)
+
+    def _forget_layout(self, *_: Any) -> None:
+        self._laid_out = None
 
     def forward(self, sentences: Sequence[Sentence], encoded: Encoded | None = None) -> Tensor:
         """(sentences, longest + 2, width): the start, the words and the end."""
@@ -203,7 +217,7 @@ class PretrainedEncoder(nn.Module):
         if self.tuned and self.training and hides:
             hidden = torch.rand(ids.shape, device=ids.device) < _MASKED
             ids = ids.masked_fill(hidden & (first > 0), self.mask)
-        layers = self.model(ids, attention_mask=real, output_hidden_states=True).hidden_states
+        layers = self._states(ids, real)
         states = torch.cat([layers[1], layers[-1]], -1)  # (windows, pieces, width)
         positions = torch.arange(max(map(len, sentences)) + 2, device=ids.device)[:, None]
         # (windows, positions, pieces)
@@ -213,6 +227,14 @@ class PretrainedEncoder(nn.Module):
             sizes = list(map(len, cut))
             sums, counts = (torch.stack([s.sum(0) for s in x.split(sizes)]) for x in (sums, counts))
         return sums / counts.clamp(min=1)
+
+    def _states(self, ids: Tensor, real: Tensor) -> Sequence[Tensor]:
+        """Before the first layer and after each."""
+        if self.training or not LaidOut.suits(self.model):
+            self._forget_layout()  # a training step may follow
+            return self.model(ids, attention_mask=real, output_hidden_states=True).hidden_states
+        self._laid_out = laid_out = self._laid_out or LaidOut(self.model)
+        return laid_out(ids, real)
 
     def _table(self, windows: Sequence[Window]) -> Tensor:
         """(4, windows, pieces): ids, 1 where real, and the first and last word of each piece."""

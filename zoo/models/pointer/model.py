@@ -7,7 +7,7 @@ JSON, calls and SQL, whose values are read from the words, and `aligned/` for ot
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from datetime import date
 from statistics import median
 from typing import Any
@@ -64,6 +64,7 @@ class Pointer(Model):
         super().__init__(config, assets)
         self._split_notation = ""
         self._inputs: dict[str, str] = {}
+        self._scope: Scope | None = None
         self.may_abstain = config.refusal_rate > 0
 
     @classmethod
@@ -204,10 +205,11 @@ class Pointer(Model):
 
     def refresh(self) -> None:
         if self.parser.encoder and self._inputs:
-            vectors = [self._sentence_vectors([*map(split, self._inputs)], None).cpu()]
+            vectors = [scope.vectors([*map(split, self._inputs)], self._encoders)]
             if earlier := self.assets.get("earlier_scope"):
                 vectors.append(Scope(*earlier).vectors.float())
-            self.assets["scope"] = tuple(Scope.of(torch.cat(vectors), [*self._inputs.values()]))
+            found = Scope.of(torch.cat(vectors), [*self._inputs.values()])
+            self.assets["scope"] = astuple(found)
 
     def loss(self, batch: Batch) -> Tensor:
         return self.parser.loss(list(zip(batch.source_text, batch.target_text or (), strict=True)))
@@ -252,15 +254,9 @@ class Pointer(Model):
         refuses = self.config.refusal_rate and self.assets.get("is_typed")
         return _HOPELESS if refuses else -math.inf
 
-    def _sentence_vectors(
-        self, sentences: list[Sentence], encoded: encoder.Encoded | None
-    ) -> Tensor:
-        """The trained encoder's know what matters here, and the original's tell topics apart."""
-        assert self.parser.encoder
-        parts = [self.parser.encoder.sentence_vectors(sentences, encoded)]
-        if hasattr(self, "original"):
-            parts.append(self.original.sentence_vectors(sentences))
-        return torch.cat(parts, 1) / len(parts) ** 0.5
+    @property
+    def _encoders(self) -> list[encoder.PretrainedEncoder]:
+        return [own for own in (self.parser.encoder, getattr(self, "original", None)) if own]
 
     def _strangeness(self, sentences: list[Sentence], encoded: encoder.Encoded | None) -> list[str]:
         """For each sentence why it is out of scope, or nothing."""
@@ -269,13 +265,11 @@ class Pointer(Model):
             known = self.parser.language.traits
             why = "It is out of scope: training had none of its words."
             return ["" if any(traits(w)[0] in known for w in own) else why for own in sentences]
-        if not (rate and pretrained and self.assets.get("scope")):
+        if not (rate and encoded and (saved := self.assets.get("scope"))):
             return [""] * len(sentences)
-        own = Scope(*self.assets["scope"])
-        bar = own.bar(rate, pretrained.rank is None)
-        why = "It is out of scope: its likeness to the training inputs is {:.2f}, below {:.2f}."
-        likenesses = own.likeness(self._sentence_vectors(sentences, encoded))
-        return [why.format(likeness, bar) if likeness < bar else "" for likeness in likenesses]
+        if not self._scope or self._scope.vectors is not saved[0]:  # kept for what it caches
+            self._scope = Scope(*saved)
+        return self._scope.strangeness(sentences, encoded, self._encoders, rate)
 
     @live()
     def explain(self, text: str) -> str:

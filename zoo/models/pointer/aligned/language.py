@@ -9,8 +9,9 @@ from typing import Any
 from zoo.base.contract import Progress, T, unwatched
 from zoo.models.pointer.aligned.alignment import Lexicon, align, induce_lexicon
 from zoo.models.pointer.aligned.habits import Habits
-from zoo.models.pointer.aligned.notation import Notation, Pair
+from zoo.models.pointer.aligned.notation import NEARLY_ALL, Notation, Pair
 from zoo.models.pointer.aligned.spelling import Spelling
+from zoo.models.pointer.aligned.stems import induce_stems
 from zoo.models.pointer.aligned.transitions import Transitions
 from zoo.models.pointer.words import split, traits
 
@@ -39,7 +40,8 @@ class Language:
     ) -> "Language":
         """The actions and traits of an `earlier` language keep their numbers."""
         inputs = [(split(source), target) for source, target in dict.fromkeys(texts)]
-        notation = Notation.induce(_at_most(inputs, 2 * _SAMPLE))
+        stems = (earlier.notation.stems if earlier else {}) | induce_stems(inputs, NEARLY_ALL)
+        notation = Notation.induce(_at_most(inputs, 2 * _SAMPLE), stems)
         pairs = [Pair(w, notation.read(w, target)) for w, target in progress(inputs, "Reading")]
         sample = _sample(pairs)
         lexicon = induce_lexicon(sample)
@@ -56,6 +58,9 @@ class Language:
     def pair(self, source: str, target: str) -> Pair:
         words = split(source)
         return align(Pair(words, self.notation.read(words, target)), self.lexicon)
+
+    def write(self, pair: Pair) -> str:
+        return self.spelling.write(pair, self.notation.stems)
 
     def as_builtins(self) -> dict[str, Any]:
         return {

@@ -3,11 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import NamedTuple
 
-from zoo.models.pointer.words import WORD, Sentence, is_glued
+from zoo.models.pointer.aligned.stems import Stems
+from zoo.models.pointer.words import WORD, Sentence, Word, is_glued
 
 CLOSERS = {"(": ")", "[": "]", "{": "}", '"': '"', "'": "'"}
 QUOTES = "\"'"
@@ -56,16 +57,19 @@ class Notation:
     """`(f x)` rather than `f(x)`."""
     symbols: dict[str, set[str]]
     """For each kind of word that may be copied, those that never are: inputs often lack them."""
+    stems: Stems = field(default_factory=dict)
 
     @classmethod
-    def induce(cls, pairs: Sequence[tuple[Sentence, str]]) -> "Notation":
+    def induce(
+        cls, pairs: Sequence[tuple[Sentence, str]], stems: Stems | None = None
+    ) -> "Notation":
         marks = "".join(mark for mark in CLOSERS if _is_structure(mark, pairs))
         leading = sum(target.startswith(("(", "[", "{")) for _, target in pairs)
-        notation = cls(marks, 2 * leading > len(pairs), {})
+        notation = cls(marks, 2 * leading > len(pairs), {}, stems or {})
         uses: Counter[tuple[str, str]] = Counter()
         found: Counter[tuple[str, str]] = Counter()
         for words, target in pairs:
-            keys = {word.key for word in words}
+            keys = notation._copies(words)
             for token, kind in notation._pieces(words, target):
                 uses[kind, key := token.text.casefold()] += 1
                 found[kind, key] += key in keys
@@ -80,14 +84,15 @@ class Notation:
         return replace(notation, symbols=symbols)
 
     def read(self, words: Sentence, target: str) -> tuple[Token, ...]:
-        """The target's tokens, not yet aligned."""
-        keys = {word.key for word in words}
+        """The target's tokens, not yet aligned. A copy of a stem has its whole word as its text."""
+        keys = self._copies(words)
         tokens: list[Token] = []
         waiting = False  # the last token is a label, and its bracket comes next
         for token, kind in self._pieces(words, target):
             key = token.text.casefold()
             if key in keys and kind in self.symbols and key not in self.symbols[kind]:
-                tokens.append(token._replace(role=Role.COPY))
+                text = token.text if keys[key].key == key else keys[key].text
+                tokens.append(Token(text, Role.COPY, token.glued))
             elif waiting or (kind == "label" and self.label_follows):
                 first = tokens.pop()
                 text = first.text + ("" if token.glued else " ") + token.text
@@ -97,6 +102,10 @@ class Notation:
                 tokens.append(token)
                 waiting = kind == "label"
         return tuple(tokens)
+
+    def _copies(self, words: Sentence) -> dict[str, Word]:
+        """What each word would be copied as, in lower case."""
+        return {self.stems.get(word.key, word.key).casefold(): word for word in words}
 
     def _pieces(self, words: Sentence, target: str) -> Iterator[tuple[Token, str]]:
         """Each piece with its kind: label, plain, quoted, or mark."""

@@ -72,7 +72,7 @@ class Parser(nn.Module):
             return train
         real = [self._pair(*texts) for texts in dict.fromkeys(own[:2] for own in train)]
         made = {
-            (join(pair.words), language.spelling.write(pair)): pair
+            (join(pair.words), language.write(pair)): pair
             for pair in recombine(real, _RECOMBINED, language.transitions.transcribes, seed)
         }
         self._aligned = made | self._aligned
@@ -214,7 +214,7 @@ class Parser(nn.Module):
                 text = words[position - 1].text if action == COPY else text
                 tokens.append(Token(text, Role(role), position=position * takes))
             pair = Pair(words, tuple(tokens))
-            text = self.language.spelling.write(pair)
+            text = self.language.write(pair)
             if text in parses:
                 score = float(np.logaddexp(parses[text].score, hypothesis.score))
                 parses[text] = parses[text]._replace(score=score)

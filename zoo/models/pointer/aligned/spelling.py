@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from zoo.models.pointer.aligned.notation import QUOTES, Pair, Role, Token, opener
+from zoo.models.pointer.aligned.stems import Stems
 from zoo.models.pointer.words import Word, join, shape
 
 Contexts = list[tuple[str, ...]]
@@ -38,12 +39,13 @@ class Spelling:
         between = [gap for gap in gaps if gap[0][0][0] != _INSIDE]
         return cls(_fit(inside, needs_two_kinds=(1, 2, 3)) | _fit(between), _fit(cases))
 
-    def write(self, pair: Pair) -> str:
+    def write(self, pair: Pair, stems: Stems) -> str:
         written = []
         for token, (glued, gap, case) in zip(pair.tokens, _places(pair), strict=True):
             text = token.text
             if case:
-                text = _CASES[_decide(self.cases, case)](pair.words[token.position - 1].text)
+                word = pair.words[token.position - 1]
+                text = stems.get(word.key) or _CASES[_decide(self.cases, case)](word.text)
             written.append(Word(text, glued != _decide(self.gaps, gap)))
         return join(tuple(written))
 
