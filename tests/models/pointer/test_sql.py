@@ -7,6 +7,7 @@ import pytest
 
 from datamodules.notations import NOTATIONS
 from tests.models.pointer.fitting import NAMES, fit
+from zoo.models.pointer.typed.nodes import choices
 from zoo.models.pointer.typed.view import View
 
 QUERIES = {
@@ -30,6 +31,13 @@ def test_a_name_with_a_quote_is_escaped(parser):
         "SELECT city FROM people WHERE name = 'O''Malley'",
         QUERIES["prices in the city of {}"].format("Ulm"),
     ]
+
+
+def test_a_column_may_stand_in_a_clause_that_never_had_it(parser):
+    language = parser.parser.language
+    tree = language.view.tree("SELECT city FROM people WHERE email = 'a'")
+    [(node, end)] = [own for own in choices(tree) if own[0].tree.label == "email"]
+    assert node.place not in language.schema.places and language.schema.options(node)[0] == [end]
 
 
 def test_every_candidate_runs(parser):

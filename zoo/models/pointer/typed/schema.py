@@ -99,7 +99,8 @@ class Schema:
 
     def options(self, node: Node) -> tuple[list[Tree], Field | None]:
         """The nodes that may come next, and the field if a value may."""
-        allowed = self.places.get(node.place, [])
+        # A name has no children, also in a clause or function where training never had it.
+        allowed = self.places.get(node.place, [END] if node.tree.kind in (COLUMN, TABLE) else [])
         own = self.fields.get((node.function, node.subject)) if ANY in allowed else None
         return [form for form in allowed if form != ANY and self._fits(form, node.scope)], own
 
