@@ -12,6 +12,7 @@ from datamodules import Example, Split
 from datamodules.marks import NO_PARSE
 from datamodules.notations import NOTATIONS
 from tests.models.pointer.fitting import NAMES, data_of, fit
+from zoo.bench import pointer as bench
 from zoo.cli import main
 from zoo.config import RunName, resolve
 
@@ -117,6 +118,13 @@ def test_it_refuses_and_says_why(assistant, tmp_path, capsys):
     assert "out of scope" in strange["reason"] and "no call" in declined["reason"]
     assert strange["output"] is declined["output"] is None
     assert not any("alarm" in own.text for own in assistant.parse(texts[2:])[0])
+
+
+def test_the_benchmark_counts_a_refusal_as_wrong_and_unsure(assistant):
+    test = [*PAIRS[:3], ("xkcdv plomb", PAIRS[0][1])]
+    found = bench.answers(assistant, Split.from_pairs(PAIRS, test=test), ["plomb", PAIRS[0][0]])
+    assert [*found.values()] == [75, 100, 100, 25, 50]
+    assert bench.speed(assistant, ["plomb"] * 5).keys() == {"parse_ms"}
 
 
 def test_no_answer_is_right_only_where_the_target_has_no_call():
