@@ -38,6 +38,13 @@
     earlier recipes' test scores (seed 0: weather 72.4 and 73.6, reminder 55.1; standard 90.0, template 86.6,
     TMCD 50.5, length 57.0) prompted more design, done on dev data and on parts held out of train
 
+- models: [pointer]
+  splits: [cogs_varfree]
+  saw: test
+  note: >-
+    an earlier recipe scored 58.8 on the same sample, and 0 on the six cases whose verb is met once. That prompted
+    its copying of stems, which was designed on the training pairs
+
 - models: [grammar]
   splits: [scan_*, nacs_*]
   saw: dev
