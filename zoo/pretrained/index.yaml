@@ -83,6 +83,11 @@ meta_seq2seq-scan_mcd1:
   hardware: AMD EPYC, 1 thread
   test_exact_match: 0.048804
   val_exact_match: 1.0
+nsen-cfq_mcd1:
+  command: compzoo train --model nsen --split cfq_mcd1 --preset long --seed 0
+  hardware: AMD EPYC, 1 thread, bfloat16 products
+  test_exact_match: 0.084057
+  val_exact_match: 0.813
 nsen-scan_length:
   command: compzoo train --model nsen --split scan_length --preset cpu --seed 0
   hardware: AMD EPYC, 2 threads
@@ -113,6 +118,11 @@ synth-scan_length:
   hardware: AMD EPYC, 1 thread
   test_exact_match: 1.0
   val_exact_match: 1.0
+transformer-cfq_mcd1:
+  command: compzoo train --model transformer --split cfq_mcd1 --preset long --seed 0
+  hardware: AMD EPYC, 1 thread, bfloat16 products
+  test_exact_match: 0.298546
+  val_exact_match: 0.973
 transformer-scan_simple:
   command: compzoo train --model transformer --split scan_simple --preset cpu --seed 0
   hardware: AMD EPYC, 1 thread
