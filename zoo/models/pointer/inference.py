@@ -40,8 +40,9 @@ class Layer:
 
     def __call__(self, x: Tensor, is_real: Tensor) -> Tensor:
         """`x` is (windows, pieces, width), and `is_real` (windows, 1, 1, pieces)."""
-        parts = self.attend(x).view(*x.shape[:2], 3, self.heads, -1).permute(2, 0, 3, 1, 4)
-        seen = functional.scaled_dot_product_attention(*parts, attn_mask=is_real)
+        parts = self.attend(x).view(*x.shape[:2], 3, self.heads, -1)
+        queries, keys, values = parts.permute(2, 0, 3, 1, 4)
+        seen = functional.scaled_dot_product_attention(queries, keys, values, is_real)
         x = self.norms[0](self.mix(seen.transpose(1, 2).flatten(2)).add_(x))
         return self.norms[1](self.narrow(functional.gelu(self.widen(x))).add_(x))
 
@@ -60,6 +61,7 @@ class LaidOut:
             (config.model_type, getattr(config, "hidden_act", "")) == ("bert", "gelu")
             and not config.is_decoder
             and (weight.device.type, weight.dtype) == ("cpu", torch.float32)
+            and not hasattr(weight, "ds_id")  # DeepSpeed gathers weights only as modules are called
             and not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"))
             and torch.backends.mkldnn.is_available()
         )
