@@ -78,7 +78,7 @@ def test_evolved_cells_have_the_published_shape():
     config = EvolvedTransformer.Config(width=128, heads=8, feed_forward=512)
     encoder, decoder = EncoderCell(config), DecoderCell(config)
     assert (count(encoder), count(decoder)) == (360_448, 474_944)
-    block = encoder.convolve(torch.randn(1, 5, 128), torch.ones(1, 5, 1))
+    block = encoder.convolve(torch.randn(1, 5, 128), torch.zeros(1, 1, 1, 5), Cache({}))
     assert block[..., :64].all() and not block[..., 64:].any()
     cache = Cache({"memory": torch.randn(1, 3, 128), "bias": torch.zeros(1, 1, 1, 3)})
     decoder(torch.randn(1, 1, 128), None, cache)

@@ -115,12 +115,13 @@ class CrossAttention(_MultiHead):
         self.project = _projection(width, 2)
 
     def forward(self, x: Tensor, cache: Cache) -> Tensor:
-        memory, bias = cache.state["memory"], cache.state["bias"]
+        memory = cache.state["memory"]
         if cache.cross:
             query = self._by_position(self.query(x), 1).squeeze(1)
             parts = self._by_position(self.project(memory), 2)
             mixed = sequences.dot_attention(query, parts, cache.cross, self.dropout)
             return self.output(mixed.view(x.shape))
+        bias = cache.state["bias"]
         keys, values = cache.once(lambda: self._split(self.project(memory), 2)).unbind(1)
         query = self._split(self.query(x), 1).squeeze(1)
         cache.show_attention(lambda: (query @ keys.mT / query.shape[-1] ** 0.5 + bias).softmax(-1))

@@ -100,27 +100,31 @@ class Autoregressive(Model):
         """(batch, target length, vocabulary) logits, each given the gold words before it."""
         return self.decode(shift_right(batch.labels), self.encode(batch), 0)
 
+    def teacher_forced(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """`forward`'s logits, (..., vocabulary), and their labels. Padding may be left out."""
+        return self(batch), batch.labels
+
     def loss(self, batch: Batch) -> Tensor:
         config = self.config
         forced = config.teacher_forcing == 1 or torch.rand(()) < config.teacher_forcing
-        logits = self(batch) if forced else self._free_running(batch)
+        logits, labels = (self.teacher_forced if forced else self._free_running)(batch)
         per_token = config.loss_per == "token"
         loss = F.cross_entropy(
-            logits.flatten(0, 1),
-            batch.labels.flatten(),
+            logits.flatten(0, -2),
+            labels.flatten(),
             ignore_index=PAD,
             label_smoothing=config.label_smoothing,
             reduction="mean" if per_token else "sum",
         )
-        return loss if per_token else loss / len(logits)
+        return loss if per_token else loss / len(batch.labels)
 
-    def _free_running(self, batch: Batch) -> Tensor:
+    def _free_running(self, batch: Batch) -> tuple[Tensor, Tensor]:
         state, tokens = self.encode(batch), torch.full_like(batch.labels[:, :1], BOS)
         logits = []
         for position in range(batch.labels.shape[1]):
             logits.append(self.decode(tokens, state, position))
             tokens = logits[-1].argmax(-1)
-        return torch.cat(logits, dim=1)
+        return torch.cat(logits, dim=1), batch.labels
 
     def generate(self, batch: Batch) -> list[str]:
         return self.codec.target.decode(self.search(self.decode, self.encode(batch)))

@@ -29,9 +29,6 @@ from zoo.precision import LARGE, bf16_allowed
 class Transformer(Autoregressive):
     """tensor2tensor's form: pre-norm layers, sinusoids, and a readout tied to the embedding."""
 
-    packs_tightly = True
-    """Whether only attention looks at other positions, so that training can drop the padding."""
-
     @dataclass
     class Config(Autoregressive.Config):
         """A Transformer."""
@@ -99,27 +96,23 @@ class Transformer(Autoregressive):
         x = self.embed(self.target_embedding, tokens, positions)
         return self.logits(self.decoder(x, positions, bias, Cache(state)))
 
-    def forward(self, batch: Batch) -> Tensor:
+    def teacher_forced(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """In training on a CPU: the same function, with no work on padding."""
         if not sequences.serves(self, self.target_embedding.weight):
-            return super().forward(batch)
-        source = Packing(batch.source_mask, self.packs_tightly)
-        target = Packing(batch.labels != PAD, self.packs_tightly)
-        bias = padding_bias(batch.source_mask)[:, None, None]
+            return super().teacher_forced(batch)
+        source, target = Packing(batch.source_mask), Packing(batch.labels != PAD)
         is_large = self.config.width * self.config.feed_forward >= 4 * LARGE
         with torch.autocast("cpu", enabled=is_large and bf16_allowed()):
             x = self.embed(self.source_embedding, source.pack(batch.source), source.positions)
             cache = Cache({}, sequences.Spans(source.spans, source.spans))
-            memory = self.encoder(x, source.positions, bias, cache)
+            memory = self.encoder(x, source.positions, None, cache)
             x = self.embed(
                 self.target_embedding, target.pack(shift_right(batch.labels)), target.positions
             )
             own = sequences.Spans(target.spans, target.spans, causal=True)
-            cache = Cache(
-                {"memory": memory, "bias": bias}, own, sequences.Spans(target.spans, source.spans)
-            )
+            cache = Cache({"memory": memory}, own, sequences.Spans(target.spans, source.spans))
             x = self.decoder(x, target.positions, None, cache)
-        return target.unpack(self.logits(x.float()))
+        return self.logits(x.float()), target.pack(batch.labels)
 
 
 class UniversalTransformer(Transformer):
