@@ -32,9 +32,10 @@ long:
     cfq:
       trainer: {max_steps: 12000, val_every: 2000}
     cogs:
-      model: {width: 192, embedding: 192, heads: 1, reverse_source: false, dropout: 0.1,
-              label_smoothing: 0.0}
-      trainer: {max_steps: 12000, val_every: 2000}
+      model: {heads: 1, reverse_source: false, label_smoothing: 0.0}
+      data: {batch_size: 128, sort_pool: 16}
+      optimizer: {lr: 0.003, hold_steps: 3000}
+      trainer: {max_steps: 5000, val_every: 500}
 
 smoke:
   model: {width: 32, embedding: 16}

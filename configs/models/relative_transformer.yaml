@@ -35,13 +35,12 @@ long:
   trainer: {max_steps: 6000, val_every: 1000}
   benchmarks:
     cfq:
-      optimizer: {name: muon, lr: 0.002, matrix_lr: 0.004, weight_decay: 0.05}
+      optimizer: &muon {name: muon, lr: 0.002, matrix_lr: 0.004, weight_decay: 0.05}
       trainer: {max_steps: 12000, val_every: 2000}
     cogs:
-      model: {width: 192, heads: 4, feed_forward: 256, encoder_layers: 2, decoder_layers: 2,
-              shared: false, label_smoothing: 0.0}
-      optimizer: {lr: 0.0005, hold_steps: 12000}
-      trainer: {max_steps: 18000, val_every: 3000}
+      model: {heads: 4, encoder_layers: 2, decoder_layers: 2, shared: false, label_smoothing: 0.0}
+      optimizer: {<<: *muon, hold_steps: 7000}
+      trainer: {max_steps: 11000, val_every: 1000}
 
 smoke:
   model: {width: 16, heads: 2, feed_forward: 32}
