@@ -15,13 +15,15 @@ long:
   model: {width: 96, heads: 6, feed_forward: 384, encoder_layers: 2, decoder_layers: 2,
           dropout: 0.1, label_smoothing: 0.1, as_published: true}
   data: {batch_size: 64, sort_pool: 1}
-  optimizer: {name: adam, lr: 0.001, betas: [0.9, 0.997], warmup_steps: 400, hold_steps: 2000}
-  trainer: {max_steps: 6000, val_every: 1000}
+  optimizer: {lr: 0.002, matrix_lr: 0.004, betas: [0.9, 0.997], weight_decay: 0.05,
+              warmup_steps: 400, hold_steps: 2000}
+  trainer: {max_steps: 12000, val_every: 2000}
   benchmarks:
-    cfq: &large
-      optimizer: {name: muon, lr: 0.002, matrix_lr: 0.004, weight_decay: 0.05}
-      trainer: {max_steps: 12000, val_every: 2000}
-    cogs: *large
+    scan: &short
+      model: {width: 64, heads: 4, feed_forward: 256}
+      optimizer: {warmup_steps: 100, hold_steps: 1500}
+      trainer: {max_steps: 3000, val_every: 1000}
+    nacs: *short
 
 smoke:
   model: {width: 16, heads: 2, feed_forward: 32}

@@ -27,10 +27,12 @@ long:
           tensor2tensor: true}
   data: {batch_size: 64, sort_pool: 4}
   optimizer: {lr: 0.002, matrix_lr: 0.005, weight_decay: 0.03, hold_steps: 1500}
-  trainer: {max_steps: 4000, val_every: 1000}
+  trainer: {max_steps: 12000, val_every: 2000}
   benchmarks:
-    cfq:
-      trainer: {max_steps: 12000, val_every: 2000}
+    scan: &short
+      optimizer: {hold_steps: 1000}
+      trainer: {max_steps: 2000, val_every: 1000}
+    nacs: *short
     cogs:
       model: {heads: 1, reverse_source: false, label_smoothing: 0.0}
       data: {batch_size: 128, sort_pool: 16}
