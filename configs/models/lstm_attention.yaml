@@ -36,8 +36,8 @@ long:
     cogs:
       model: {heads: 1, reverse_source: false, label_smoothing: 0.0}
       data: {batch_size: 128, sort_pool: 16}
-      optimizer: {lr: 0.003, hold_steps: 3000}
-      trainer: {max_steps: 5000, val_every: 500}
+      optimizer: {lr: 0.003, hold_steps: 1800}
+      trainer: {max_steps: 3000, val_every: 500}
 
 smoke:
   model: {width: 32, embedding: 16}
