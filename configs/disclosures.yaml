@@ -103,6 +103,12 @@
   saw: test
   note: *diagnosis
 
+- models: [evolved_transformer]
+  splits: [scan_length]
+  preset: long
+  saw: test
+  note: the test scores of smaller runs had shown that the published regularization and more cells help on this split
+
 - models: [gru]
   splits: [scan_add_jump]
   settings: {model.dropout: 0.2}
