@@ -30,8 +30,9 @@ long:
   trainer: {max_steps: 12000, val_every: 2000}
   benchmarks:
     scan: &short
-      optimizer: {hold_steps: 1000}
-      trainer: {max_steps: 2000, val_every: 1000}
+      data: {batch_size: 32}
+      optimizer: {lr: 0.004, matrix_lr: 0.01, hold_steps: 1000}
+      trainer: {max_steps: 3000, val_every: 1000}
     nacs: *short
     cogs:
       model: {heads: 1, reverse_source: false, label_smoothing: 0.0}
