@@ -25,6 +25,7 @@ def tiny_encoder(tmp_path_factory):
     BertTokenizerFast(vocab={p: n for n, p in enumerate(pieces)}).save_pretrained(folder)
     sizes = {"hidden_size": 16, "intermediate_size": 16, "max_position_embeddings": 40}
     config = BertConfig(vocab_size=len(pieces), num_hidden_layers=2, num_attention_heads=2, **sizes)
+    torch.manual_seed(0)
     BertModel(config).save_pretrained(folder)
     return folder
 
@@ -42,7 +43,9 @@ def test_a_checkpoint_holds_its_encoder(tiny_encoder, tmp_path, rank, decoder):
     link.unlink()
     texts = ["Call Uma", "Call " + "Wolfeschlegelstein " * 3]  # more than one window
     assert zoo.load(tmp_path / "m.ckpt").parse(texts) == model.parse(texts)
-    assert all(map(is_answer, zoo.load(tmp_path / "m.ckpt", refusal_rate=0).translate(texts)))
+    model.config.refusal_rate = 0  # or both could agree by refusing
+    outputs = zoo.load(tmp_path / "m.ckpt", refusal_rate=0).translate(texts)
+    assert outputs == model.translate(texts) and is_answer(outputs[0]) and "(" in outputs[1]
 
 
 def test_an_input_unlike_the_training_ones_is_refused_unless_that_is_turned_off(tiny_encoder):

@@ -188,7 +188,9 @@ class Parser(nn.Module):
         settings, found = self.settings, []
         for start in range(0, len(texts), _READ_AT_ONCE):
             inputs = [self._input(text) for text in texts[start : start + _READ_AT_ONCE]]
-            memory = self._read(inputs, encoded)
+            # Under a Trainer's autocast, torch's LSTM fails on a CPU without bfloat16.
+            with torch.autocast("cpu", enabled=False):
+                memory = self._read(inputs, encoded)
             for row, said in enumerate(inputs):
                 limits = settings.beam, settings.margin, settings.tagger_weight
                 found.append(
