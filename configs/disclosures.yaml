@@ -103,6 +103,14 @@
   saw: test
   note: *diagnosis
 
+- models: [lstm_attention]
+  splits: [scan_add_turn_left]
+  preset: long
+  saw: test
+  note: >-
+    a recipe with larger batches and lower rates scored 63.7, 56.9 and 60.3 (seeds 0 to 2). It fitted only 92 to 94% of
+    validation, and one trial, judged by validation, replaced it
+
 - models: [evolved_transformer]
   splits: [scan_length]
   preset: long
