@@ -7,6 +7,7 @@ import torch
 from datamodules import Example, SplitDataModule, load_split
 from datamodules.benchmarks.scan_language import meanings
 from tests.helpers import small_split, smoke_config
+from zoo.layers.autoregressive import Autoregressive
 from zoo.layers.cache import Cache
 from zoo.layers.dropout import Dropout
 from zoo.models.cgps.lexicon import unmapped_target_words
@@ -57,6 +58,21 @@ def test_half_teacher_forcing_trains_both_ways():
     model = fresh("lstm", teacher_forcing=0.5)
     batch = model.codec.encode(small_split().train[-4:])
     assert len({round(model.loss(batch).item(), 5) for _ in range(20)}) == 2
+
+
+@pytest.mark.parametrize("settings", [{}, {"cell": "gru", "et": True}])
+def test_an_rnn_runs_free_as_its_decoder_does_word_by_word(settings):
+    torch.manual_seed(0)
+    model = fresh("lstm", layers=2, **settings).train()
+    for weight in model.parameters():  # large enough that the words written vary
+        torch.nn.init.normal_(weight, std=0.3)
+    batch = model.codec.encode(small_split().train[::10])
+    both = []
+    for run in (type(model).free_running, Autoregressive.free_running):
+        scores, _ = run(model, batch)
+        both.append([scores, *torch.autograd.grad(scores.square().mean(), model.parameters())])
+    assert both[0][0].argmax(-1).unique().numel() > 1
+    torch.testing.assert_close(*both, atol=1e-4, rtol=1e-4)
 
 
 def test_universal_steps_add_only_step_vectors():

@@ -107,7 +107,7 @@ class Autoregressive(Model):
     def loss(self, batch: Batch) -> Tensor:
         config = self.config
         forced = config.teacher_forcing == 1 or torch.rand(()) < config.teacher_forcing
-        logits, labels = (self.teacher_forced if forced else self._free_running)(batch)
+        logits, labels = (self.teacher_forced if forced else self.free_running)(batch)
         per_token = config.loss_per == "token"
         loss = F.cross_entropy(
             logits.flatten(0, -2),
@@ -118,7 +118,8 @@ class Autoregressive(Model):
         )
         return loss if per_token else loss / len(batch.labels)
 
-    def _free_running(self, batch: Batch) -> tuple[Tensor, Tensor]:
+    def free_running(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """Logits given the model's own words before each, and their labels."""
         state, tokens = self.encode(batch), torch.full_like(batch.labels[:, :1], BOS)
         logits = []
         for position in range(batch.labels.shape[1]):

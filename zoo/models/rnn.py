@@ -7,7 +7,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
-from datamodules.codec import Batch
+from datamodules.codec import BOS, Batch
 from datamodules.errors import require
 from zoo.base import Assets
 from zoo.kernels import sequences
@@ -147,11 +147,39 @@ class RNN(Autoregressive):
         features = (
             self._attending(words, state) if self.has_attention else self._plain(words, state)
         )
-        if config.et:
+        return self._logits(words, features)
+
+    def free_running(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        if self.has_attention:
+            return super().free_running(batch)
+        # Called on one word at a time, torch's LSTM would repack its weights for each.
+        _, advance = self._stepping(self.encode(batch))
+        tokens, logits = torch.full_like(batch.labels[:, 0], BOS), []
+        for _ in range(batch.labels.shape[1]):
+            word = self._embed(self.target_embedding, tokens)
+            logits.append(self._logits(word, advance(word)))
+            tokens = logits[-1].argmax(-1)
+        return torch.stack(logits, dim=1), batch.labels
+
+    def _logits(self, words: Tensor, features: Tensor) -> Tensor:
+        if self.config.et:
             features = torch.cat([words, features], dim=-1)
-        if not config.tensor2tensor:
+        if not self.config.tensor2tensor:
             features = self.dropout(features)
         return self.readout(self.bottleneck(features))
+
+    def _stepping(self, state: State) -> tuple[list[tuple[Tensor, ...]], Callable[..., Tensor]]:
+        """Each layer's state, and a function that moves them on by one input and gives the top."""
+        layers = list(zip(*(state[name].unbind(1) for name in self.state_names), strict=True))
+        cells = [steps.cell(self, self.config.cell, own) for own in self.decoder.all_weights]
+
+        def advance(x: Tensor) -> Tensor:
+            for depth, cell in enumerate(cells):
+                layers[depth] = cell(self.dropout(x) if depth else x, layers[depth])
+                x = layers[depth][0]
+            return x
+
+        return layers, advance
 
     def _plain(self, words: Tensor, state: State) -> Tensor:
         first = tuple(state[name].transpose(0, 1).contiguous() for name in self.state_names)
@@ -162,8 +190,7 @@ class RNN(Autoregressive):
 
     def _attending(self, words: Tensor, state: State) -> Tensor:
         before = self.config.attention == "before"
-        layers = list(zip(*(state[name].unbind(1) for name in self.state_names), strict=True))
-        cells = [steps.cell(self, self.config.cell, own) for own in self.decoder.all_weights]
+        layers, advance = self._stepping(state)
         make_query = steps.stepwise(self, self.query.weight)
         context = state.get("context", words)
         features: list[Tensor] = []
@@ -175,9 +202,7 @@ class RNN(Autoregressive):
             x = self.dropout(context) if self.config.tensor2tensor else context
             if self.config.es:
                 x = torch.cat([word, x], dim=1)
-            for depth, cell in enumerate(cells):
-                layers[depth] = cell(self.dropout(x) if depth else x, layers[depth])
-                x = layers[depth][0]
+            x = advance(x)
             if not before:
                 query, own = make_query(x).chunk(2, dim=1)
                 state["context"] = context = own + attend(query)

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from datamodules.codec import BOS, EOS, PAD, Batch
 from zoo.base import Assets
+from zoo.layers import steps
 from zoo.layers.attention import dot_attention, padding_bias, weighted_sum
 from zoo.layers.autoregressive import ATTENTION, Autoregressive
 from zoo.layers.decoding import State
@@ -67,10 +68,11 @@ class SyntacticAttention(Autoregressive):
 
     def decode(self, tokens: Tensor, state: State, start: int) -> Tensor:
         query, hidden, cell = state["query"], state["hidden"], state["cell"]
+        step = steps.cell(self, "lstm", list(self.decoder.parameters()))
         maps = []
         for _ in range(tokens.shape[1]):  # only their number is used
             maps.append(dot_attention(query, state["memory"], state["bias"]))
-            hidden, cell = self.decoder(weighted_sum(maps[-1], state["memory"]), (hidden, cell))
+            hidden, cell = step(weighted_sum(maps[-1], state["memory"]), (hidden, cell))
             query = hidden
         state.update(query=query, hidden=hidden, cell=cell)
         weights = torch.stack(maps, dim=1)
