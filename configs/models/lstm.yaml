@@ -13,9 +13,12 @@ paper:
   optimizer: {lr: 0.001, clip: 5.0}
   trainer: {max_steps: 100000, val_every: 5000}
 
-# The published recipe fits.
+# The published recipe, with 4 examples in a step. Adam's rate grows as the root of the batch.
 long:
   based_on: paper
+  data: {batch_size: 4}
+  optimizer: {lr: 0.002}
+  trainer: {max_steps: 25000, val_every: 2500}
 
 smoke:
   model: {width: 32, embedding: 16}
