@@ -160,7 +160,13 @@
   splits: [scan_*]
   preset: paper
   saw: test
-  note: its authors chose these settings from about 2,500 by test accuracy
+  note: &chosen_on_test its authors chose these settings from about 2,500 by test accuracy
+
+- models: [cnn]
+  splits: [scan_*]
+  preset: long
+  saw: test
+  note: *chosen_on_test
 
 - models: [t5_*, huggingface, lora]
   splits: [scan_*, nacs_*, cfq_*]
