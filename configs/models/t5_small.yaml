@@ -2,6 +2,7 @@ extends: huggingface
 
 every_preset:
   model: {name: google-t5/t5-small}
+  data: {eval_batch_size: 64}  # the decoding cache takes 25 kB a token and beam
   benchmarks:
     scan:
       model: {prompt: "executescancommand: {input}"}
@@ -12,6 +13,9 @@ cpu:
     scan: &published
       model: {dropout: 0.1, freeze_embeddings: false, beam_size: 4}
       optimizer: {name: adafactor, lr: 0.001, clip: null, schedule: constant, warmup_steps: 0}
+      # Only at the end: a half-trained network's beams run on to the limit, which takes longer
+      # than the steps between validations.
+      trainer: {val_every: 1900}
     nacs: *published
     cfq: *published
 

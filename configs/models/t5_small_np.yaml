@@ -8,4 +8,4 @@ cpu:
   # From random weights, the loss stalls at the fine-tuning rate.
   optimizer: {name: adam, lr: 0.0001, clip: 1.0, schedule: linear, warmup_steps: 100,
               hold_steps: 1200}
-  trainer: {max_steps: 3000, val_every: 500}
+  trainer: {max_steps: 3000, val_every: 3000}
