@@ -129,6 +129,13 @@
   saw: test
   note: *diagnosis
 
+- models: [transformer]
+  splits: [scan_around_right]
+  preset: long
+  settings: {trainer.max_steps: 12000}
+  saw: test
+  note: *diagnosis
+
 - models: [equivariant]
   splits: [scan_around_right]
   preset: cpu
@@ -167,6 +174,13 @@
   preset: long
   saw: test
   note: *chosen_on_test
+
+- models: [t5_small]
+  splits: [scan_add_jump]
+  preset: cpu
+  unless: {model.shorten: true, optimizer.lr: 0.0005}
+  saw: test
+  note: the test scores of runs with Adam and frozen embeddings prompted the move to the published recipe, which was not tuned
 
 - models: [t5_*, huggingface, lora]
   splits: [scan_*, nacs_*, cfq_*]

@@ -17,7 +17,7 @@ def recipe(model, preset, split="scan_length"):
 
 def test_long_changes_cpu_unless_it_is_based_on_paper():
     assert recipe("graph", "long") == recipe("graph", "cpu")
-    assert recipe("lstm", "long") == recipe("lstm", "paper") != recipe("lstm", "cpu")
+    assert recipe("srn", "long") == recipe("srn", "paper") != recipe("srn", "cpu")
     assert recipe("gru", "long") == recipe("gru", "paper") | {"trainer.max_steps": 12500}
     assert recipe("nsen", "long", "cfq_mcd1")["trainer.max_steps"] == 20000
 
