@@ -18,6 +18,12 @@ def recipe(model, preset, split="scan_length"):
 def test_long_changes_cpu_unless_it_is_based_on_paper():
     assert recipe("graph", "long") == recipe("graph", "cpu")
     assert recipe("srn", "long") == recipe("srn", "paper") != recipe("srn", "cpu")
+    assert recipe("lstm", "long") == recipe("lstm", "paper") | {
+        "data.batch_size": 4,
+        "optimizer.lr": 0.002,
+        "trainer.max_steps": 25000,
+        "trainer.val_every": 2500,
+    }
     assert recipe("gru", "long") == recipe("gru", "paper") | {"trainer.max_steps": 12500}
     assert recipe("nsen", "long", "cfq_mcd1")["trainer.max_steps"] == 20000
 
